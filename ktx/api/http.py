@@ -55,13 +55,24 @@ class HttpClient:
             parts = urlsplit(self._base)
             if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or parts.username:
                 raise ValueError
-            self._host = parts.netloc
+        except ValueError:
+            fix = "Write it like https://example.com, with no user name."
+            raise ConfigError(f"The URL of {service} can't be used.", fix=fix) from None
+        try:
             self._client = httpx2.Client(
-                headers=headers, proxy=proxy, timeout=TIMEOUT_SECONDS, trust_env=parts.hostname not in LOOPBACK
+                headers=headers,
+                proxy=proxy,
+                timeout=TIMEOUT_SECONDS,
+                trust_env=parts.hostname not in LOOPBACK,
+                # Loopback is spared the environment's proxy, but not its certificates.
+                verify=httpx2.create_ssl_context() if parts.scheme == "https" else True,
             )
+            self._route = parts.netloc
+            if proxy:
+                self._route += f", through the proxy at {urlsplit(proxy).netloc.rpartition('@')[2]},"
         except (ValueError, ImportError, httpx2.InvalidURL):
-            message = f"The URL of {service}{', or of its proxy,' if proxy else ''} can't be used."
-            raise ConfigError(message, fix="Write it like https://example.com, with no user name.") from None
+            fix = "Write it like http://proxy.example.com:3128. SOCKS needs the package socksio."
+            raise ConfigError(f"The URL of the proxy for {service} can't be used.", fix=fix) from None
 
     def __enter__(self) -> Self:
         return self
@@ -106,7 +117,7 @@ class HttpClient:
                     raise TimedOut(message, fix="Try again later.") from None
             except (httpx2.HTTPError, httpx2.InvalidURL) as error:
                 if is_last or (attempt > 1 and not isinstance(error, httpx2.ReadError | httpx2.RemoteProtocolError)):
-                    message = f"{self._service} at {self._host} could not be reached: {str(error).rstrip('.')}."
+                    message = f"{self._service} at {self._route} could not be reached: {str(error).rstrip('.')}."
                     raise ServiceError(message, fix="Check the URL, the network and any proxy.") from None
             else:
                 if status < 300:
@@ -154,6 +165,7 @@ class HttpClient:
             401: "The key is wrong, expired or revoked: make a new one.",
             403: "Give the key access to it.",
             404: "Check the URL, and that the key can see it.",
+            407: "The proxy wants a login: write its URL like http://user:password@host:port.",
             429: f"It limits the rate: try again in {wait:.0f} s.",
         }
         fix = fixes.get(status, "Try again later." if status >= 500 else "")

@@ -29,7 +29,7 @@ class Reply:
 
 
 @contextlib.contextmanager
-def stand_in(answer):
+def stand_in(answer, tls=None):
     """`answer` takes a Request, and returns a Reply or the JSON of a 200. The server has `url` and `requests`."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -53,7 +53,8 @@ def stand_in(answer):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.url, server.requests = f"http://127.0.0.1:{server.server_port}", []
+        server.socket = tls.wrap_socket(server.socket, server_side=True) if tls else server.socket
+        server.url, server.requests = f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}", []
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()

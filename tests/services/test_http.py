@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from ktx.api import ConfigError, HttpClient, HttpError, Refused, ServiceError, http
+from tests.services.network import certified, tunnel
 from tests.services.stand_in import Reply, stand_in
 
 
@@ -83,6 +84,26 @@ def test_a_proxy_gets_the_request():
     with scripted([1]) as server, scripted([2]) as proxy, client(server, proxy=proxy.url) as acme:
         assert acme.get("things") == [2]
     assert not server.requests
+
+
+def test_https_is_tunnelled_and_trusts_the_environments_certificates(tmp_path, monkeypatch):
+    tls, certificate = certified(tmp_path)
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    with stand_in(lambda _: [1], tls) as server, tunnel() as proxy, client(server, proxy=proxy.url) as acme:
+        assert acme.get("things") == [1]
+    assert proxy.targets == [f"127.0.0.1:{server.server_port}"]
+
+
+def test_a_fault_of_the_proxy_is_named_as_the_proxys(waits):
+    with scripted([1]) as server:
+        with scripted(Reply(407)) as proxy, client(server, proxy=proxy.url) as acme:
+            with pytest.raises(HttpError, match="proxy wants a login"):
+                acme.get("things")
+            gone = proxy.url.replace("://", "://me:pw@")
+        with client(server, proxy=gone) as acme, pytest.raises(ServiceError, match=r"through the proxy at 127"):
+            acme.get("things")
+        with pytest.raises(ConfigError, match="URL of the proxy for Acme"):
+            client(server, proxy="127.0.0.1:3128")
 
 
 def test_a_reply_that_is_huge_or_not_json_is_named(monkeypatch):
