@@ -5,16 +5,15 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
+from urllib.parse import quote
 
 from pydantic import AliasChoices, Field, model_validator
 
 from ktx.api.adapters import AdapterSettings, Fetched, Skipped
-from ktx.api.errors import ConfigError, Refused, ServiceError
+from ktx.api.errors import ConfigError, Refused
 from ktx.api.host import Host, local_path
-from ktx.api.http import LOOPBACK
 from ktx.api.spec import Settings
 
 __all__ = ["FolderSettings", "GitSettings", "read_folder"]
@@ -24,6 +23,11 @@ MAX_TOTAL_BYTES = 1_000_000_000
 MAX_FILES = 200_000
 
 _LINK_MODE = 0o120000
+# An https URL's port is the site's too, and an SSH URL's is not.
+_ON_A_SITE = (
+    r"(?:https://(?:[^/]*@)?(?P<https>[^/]+)/|ssh://git@(?P<ssh>[^/:]+)(?::\d+)?/|git@(?P<scp>[^/:]+):)"
+    r"(?P<name>.+?)(?:\.git)?/?"
+)
 _BAD_NAME = "Its name is not UTF-8. Rename it."
 
 Wanted = Callable[[str], bool]
@@ -46,6 +50,15 @@ class GitSettings(Settings):
         if bool(self.source_dir) == bool(self.repo_url):
             raise ValueError("give exactly one of source_dir and repo_url")
         return self
+
+    def link_to(self, path: str) -> str:
+        """Where a person finds one of the files: its page on the repository's site, or else its path."""
+        inner = posixpath.join((self.path or "").strip("/"), path)
+        remote = re.fullmatch(_ON_A_SITE, self.repo_url or "")
+        if not remote:
+            return posixpath.join(self.source_dir or "", inner)
+        site = remote["https"] or remote["ssh"] or remote["scp"]
+        return f"https://{site}/{remote['name']}/blob/{quote(self.branch or 'HEAD')}/{quote(inner)}"
 
 
 class FolderSettings(GitSettings, AdapterSettings):
@@ -155,28 +168,20 @@ def _read_repository(
 
     import pygit2
 
-    url = host.secret(settings.repo_url or "") if re.match(r"env:", settings.repo_url or "") else settings.repo_url
-    url = url or ""
-    shown = re.sub(r"(?<=://)[^/]*@", "", url)
-    is_local = url.startswith("file:") or not re.match(r"\w[\w+]+://|[^/\\]+@[^/\\]+:", url)
-    if is_local and not url.startswith("file:"):
+    from ktx.api.cloning import clone, is_remote, without_login
+
+    url = settings.repo_url or ""
+    # `ktx setup` moves a URL that has a password into a file.
+    url = host.secret(url) if url.startswith(("env:", "file:")) and not url.startswith("file://") else url
+    shown = without_login(url)
+    if not is_remote(url) and not url.startswith("file:"):
         url = str(local_path(host.root, url))
+    reference = settings.auth_token_ref or settings.auth_token
     host.progress(f"Cloning {shown}")
     with tempfile.TemporaryDirectory(dir=host.cache_dir(), ignore_cleanup_errors=True) as scratch:
-        clone = partial(pygit2.clone_repository, url, scratch, bare=True, checkout_branch=settings.branch)
+        repository = clone(url, scratch, settings.branch, host.secret(reference) if reference else None)
         try:
-            # libgit2 can't make a shallow copy of a local repository.
-            repository = clone(
-                callbacks=_callbacks(settings, host, url),
-                depth=0 if is_local else 1,
-                proxy=url.startswith("https:") or None,
-            )
             tree: Any = repository.head.peel(pygit2.Tree)
-        except (pygit2.GitError, KeyError, ValueError, OSError) as error:
-            cause = re.sub(r"(?<=://)[^/\s]*@", "", str(error)).strip("'\". \n")
-            fix = "Check the URL, the branch and the token. Nothing was changed."
-            raise ServiceError(f"{shown} could not be cloned: {cause}.", fix=fix) from None
-        try:
             for part in inner.parts:
                 tree = tree / part if isinstance(tree, pygit2.Tree) and part in tree else None
             if not isinstance(tree, pygit2.Tree):
@@ -184,28 +189,6 @@ def _read_repository(
             return _collect(_in_tree(tree, wanted), wanted, previous)
         finally:
             repository.free()
-
-
-def _callbacks(settings: GitSettings, host: Host, url: str) -> Any:
-    from urllib.parse import urlsplit
-
-    import pygit2
-
-    reference = settings.auth_token_ref or settings.auth_token
-    token, asked = host.secret(reference) if reference else None, []
-    if token and url.startswith("http:") and urlsplit(url).hostname not in LOOPBACK:
-        raise ConfigError("A token is not sent over plain http.", fix="Use an https URL.")
-
-    def credentials(asking: str, user: str | None, allowed: int) -> Any:
-        asked.append(asking)
-        if len(asked) == 1 and allowed & pygit2.enums.CredentialType.SSH_KEY:
-            return pygit2.KeypairFromAgent(user or "git")
-        # libgit2 asks again after a refusal, and a redirect must not carry the token to another host.
-        if len(asked) > 1 or not token or urlsplit(asking).hostname != urlsplit(url).hostname:
-            raise pygit2.GitError("the server refused the credentials" if token else "the server asks for credentials")
-        return pygit2.UserPass(user or "x-access-token", token)
-
-    return pygit2.RemoteCallbacks(credentials=credentials)  # type: ignore[arg-type]
 
 
 def _in_tree(root: Any, wanted: Wanted) -> Iterator[_Entry]:

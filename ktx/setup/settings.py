@@ -29,6 +29,7 @@ Edits = Mapping[tuple[str, ...], Any]
 _SECRETS = f"{STATE}/secrets"
 _IN_THE_FILE = re.compile(r",? in ktx\.yaml\b")
 _HAS_CREDENTIALS = re.compile(r"://[^/\s]*[:@][^/\s]*@|://[^/\s]*:[^\d/]|@|password=|pwd=|token=", re.IGNORECASE)
+_SSH_USER = re.compile(r"(?<=^ssh://)[^/:@]+@")  # no secret, and the whole team needs the URL
 
 
 def edited(text: str, edits: Edits) -> str:
@@ -61,7 +62,7 @@ def stow_secrets(root: Path, dialogue: Dialogue, owner: str, model: type[BaseMod
         if not isinstance(value, str) or value.startswith(("env:", "file:")):
             continue
         is_url = "://" in value and not value.lstrip().startswith("{")
-        if _HAS_CREDENTIALS.search(value) if is_url else question.is_secret:
+        if _HAS_CREDENTIALS.search(_SSH_USER.sub("", value)) if is_url else question.is_secret:
             path = f"{_SECRETS}/{file_stem(f'{owner}-{question.name}')}"
             make_ignored_folder(root / _SECRETS).chmod(0o700)
             with os.fdopen(os.open(root / path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:

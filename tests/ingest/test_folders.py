@@ -40,3 +40,16 @@ def test_a_name_that_is_not_utf8_is_reported(folder, read):
     fetched = read()
     assert list(fetched.files) == ["a.md"] and fetched.complete
     assert {each.item for each in fetched.skipped if "not UTF-8" in each.reason} == {"caf?.md", "d?"}
+
+
+@pytest.mark.parametrize(
+    ("url", "site"),
+    [
+        ("https://me:pw@git.example.com:8443/team/a.git", "git.example.com:8443"),
+        ("ssh://git@git.example.com:2222/team/a.git", "git.example.com"),
+        ("git@git.example.com:team/a", "git.example.com"),
+    ],
+)
+def test_a_file_links_to_its_page_on_the_repositorys_site(url, site):
+    link = api.GitSettings(repo_url=url, path="docs/").link_to("a b.md")
+    assert link == f"https://{site}/team/a/blob/HEAD/docs/a%20b.md"

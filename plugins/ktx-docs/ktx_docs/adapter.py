@@ -1,10 +1,7 @@
 """The docs driver."""
 
-import posixpath
-import re
 from collections.abc import Mapping
 from contextlib import suppress
-from urllib.parse import quote
 
 from ktx.api import (
     ConfigError,
@@ -97,7 +94,7 @@ class DocsAdapter:
         keys = {path: assigned[path][""] for path in files if path.lower().endswith(_PROSE)}
         pages, units, skipped = [], [], []
         for path, data in files.items():
-            text, origin = decode_text(data, path), Origin(item=path, url=self._url(path))
+            text, origin = decode_text(data, path), Origin(item=path, url=self._settings.link_to(path))
             if path in keys and text.strip():
                 title, header, body = read_prose(text, origin, keys)
                 pages.append(PageProposal(path, keys[path], header, body))
@@ -116,14 +113,6 @@ class DocsAdapter:
             if first:
                 units.append(WorkUnit(path, path, "\n".join(f"{e.term}: {e.definition}" for e in first.values())))
         return Extraction(pages=pages, work_units=units, skipped=skipped)
-
-    def _url(self, path: str) -> str:
-        settings = self._settings
-        inner = posixpath.join((settings.path or "").strip("/"), path)
-        remote = re.fullmatch(r"(?:https://(?:[^/]*@)?|git@)([^/:]+)[/:](.+?)(?:\.git)?/?", settings.repo_url or "")
-        if not remote:
-            return posixpath.join(settings.source_dir or "", inner)
-        return f"https://{remote[1]}/{remote[2]}/blob/{quote(settings.branch or 'HEAD')}/{quote(inner)}"
 
 
 def _term_page(entry: Entry, key: str, origin: Origin) -> PageProposal:

@@ -1,11 +1,8 @@
 """The lookml driver."""
 
-import posixpath
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from urllib.parse import quote
 
 from ktx.api import (
     ConfigError,
@@ -66,11 +63,13 @@ class LookmlAdapter:
             helpers = measures.helpers.get(name, [])
             own_joins = [*joins.get(name, ()), *(join for _, join in helpers)]
             known_as = f"{view.item.made_for}.{view.item.called}" if view.item.made_for else name
-            origin = Origin(item=f"view {known_as}", url=self._url(view.item.path))
+            origin = Origin(item=f"view {known_as}", url=self._settings.link_to(view.item.path))
             sources[name] = _source(view, tables, own_joins, made[name], explores)
             for source in (sources[name], *(helper for helper, _ in helpers)):
                 proposals.append(SourceProposal(origin.item, source.model_copy(update={"origin": origin})))
-        pages = [explore_page(each, sources, key, self._url(each.item.path)) for key, each in _keyed(explores)]
+        pages = [
+            explore_page(each, sources, key, self._settings.link_to(each.item.path)) for key, each in _keyed(explores)
+        ]
         # While a file can't be read, anything may be missing only for that reason.
         is_partial = any(each.failed for each in project.skipped)
         skipped = [replace(each, failed=is_partial) for each in dict.fromkeys(project.skipped)]
@@ -85,20 +84,11 @@ class LookmlAdapter:
                 if found.kind == "dimensions":
                     Scope(measures.views, view).column(found)
                 elif found.kind == "measures":
-                    origin = Origin(item=item, url=self._url(view.item.path))
+                    origin = Origin(item=item, url=self._settings.link_to(view.item.path))
                     made.append(measures.measure(view, found).model_copy(update={"origin": origin}))
             except Inexact as error:
                 measures.views.project.skipped.append(Skipped(item, str(error)))
         return made
-
-    def _url(self, path: str) -> str:
-        settings = self._settings
-        inner = posixpath.join((settings.path or "").strip("/"), path)
-        if remote := re.fullmatch(
-            r"(?:https://(?:[^/]*@)?|git@)([^/:]+)[/:](.+?)(?:\.git)?/?", settings.repo_url or ""
-        ):
-            return f"https://{remote[1]}/{remote[2]}/blob/{quote(settings.branch or 'HEAD')}/{quote(inner)}"
-        return posixpath.join(settings.source_dir or "", inner)
 
 
 def _keyed(explores: list[Explore]) -> Iterator[tuple[str, Explore]]:
