@@ -27,8 +27,7 @@ compdef _ktx ktx""",
 
 def run(arguments: list[str], options: Options) -> int:
     if arguments[:2] == ["--words", "--"]:
-        *before, last = arguments[2:] or [""]
-        print(*(offer for offer in dict.fromkeys(_offers(before, last)) if offer.startswith(last)), sep="\n")
+        print(*_completions(arguments[2:] or [""]), sep="\n")
         return 0
     parser = Parser("completion", 'Print a completion script. Add `eval "$(ktx completion bash)"` to your rc file.')
     parser.add_argument("shell", choices=tuple(_SCRIPTS))
@@ -36,8 +35,20 @@ def run(arguments: list[str], options: Options) -> int:
     return 0
 
 
+def _completions(typed: list[str]) -> list[str]:
+    # bash gives --flag=value as three words and replaces the value; zsh gives one, and replaces it all.
+    *before, last = [word for word in typed if word != "="] + [""] * (typed[-1] == "=")
+    kept = ""
+    if last.startswith("--") and "=" in last:
+        flag, _, last = last.partition("=")
+        before, kept = [*before, flag], f"{flag}="
+    return [kept + offer for offer in dict.fromkeys(_offers(before, last)) if offer.startswith(last)]
+
+
 def _offers(before: list[str], last: str) -> list[str]:
     """Read off each command's own help, so that they can't fall out of step."""
+    if before[-1:] == ["--project-dir"]:
+        return []  # the shell then offers paths
     words = [
         w for w, previous in zip(before, ["", *before], strict=False) if w[:1] != "-" and previous != "--project-dir"
     ]
