@@ -1,5 +1,6 @@
 """Clones a repository, and says in a user's terms why it could not."""
 
+import errno
 import getpass
 import os
 import re
@@ -52,6 +53,8 @@ def clone(url: str, folder: str, branch: str | None, token: str | None) -> pygit
         cause = without_login(str(error)).strip("'\". \n")
         if f"'refs/remotes/origin/{branch}' not found" in str(error):
             raise _failure(url, f"it has no branch '{branch}'", "Correct branch in ktx.yaml.") from None
+        if cause.endswith(os.strerror(errno.EAGAIN)):  # how OpenSSL reports the time limit
+            cause = "the connection timed out"
         raise _failure(url, cause, "Check HTTPS_PROXY." if cause.startswith("proxy") else _CHECK) from None
     if repository.head_is_unborn:
         repository.free()

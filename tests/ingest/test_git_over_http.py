@@ -85,13 +85,15 @@ def test_the_token_does_not_follow_a_redirect_to_another_host(read):
     assert [request.headers.get("authorization") for request in other.requests] == [None]
 
 
-def test_a_silent_server_is_given_up_on(read, monkeypatch):
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_silent_server_is_given_up_on(read, monkeypatch, scheme):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(http, "TIMEOUT_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         hanging_up = threading.Timer(20, silent.close)  # so that the test fails, and does not hang
         hanging_up.start()
         with pytest.raises(api.ServiceError, match="timed out"):
-            read(repo_url=f"http://127.0.0.1:{silent.getsockname()[1]}/a.git")
+            read(repo_url=f"{scheme}://127.0.0.1:{silent.getsockname()[1]}/a.git")
         hanging_up.cancel()
 
 
