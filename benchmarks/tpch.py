@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+from ktx_duckdb.engine import TUNING
 
 import ktx
 from benchmarks.harness import environment, medians, report
@@ -31,7 +32,7 @@ SOURCES = (
     source("part", {"p_partkey": "number", "p_brand": "string"}, None),
     source(
         "orders",
-        {"o_orderkey": "number", "o_totalprice": "number", "o_orderdate": "time"},
+        {"o_orderkey": "number", "o_totalprice": "number", "o_orderdate": "time", "o_orderpriority": "string"},
         None,
         revenue="sum(o_totalprice)",
         to_date={"expr": "revenue", "cumulative": True},
@@ -59,6 +60,10 @@ FROM (SELECT p_brand, sum(l_quantity) AS sold FROM lineitem {join} part ON l_par
 FULL JOIN (
     SELECT p_brand, sum(ps_availqty) AS stock FROM partsupp {join} part ON ps_partkey = p_partkey GROUP BY 1
 ) USING (p_brand) ORDER BY 1"""
+_BY_PART = """SELECT p_brand, sum(sold), sum(stock)
+FROM (SELECT l_partkey AS p_partkey, sum(l_quantity) AS sold FROM lineitem GROUP BY 1)
+FULL JOIN (SELECT ps_partkey AS p_partkey, sum(ps_availqty) AS stock FROM partsupp GROUP BY 1) USING (p_partkey)
+LEFT JOIN part USING (p_partkey) GROUP BY 1 ORDER BY 1"""
 _BY_MONTH = "SELECT metric_time__month, revenue, to_date"
 _MONTHLY = """SELECT CAST(date_trunc('month', {day}) AS DATE) AS month, sum({n}), sum(sum({n})) OVER (ORDER BY month)
 FROM {rows} GROUP BY month ORDER BY month"""
@@ -82,6 +87,13 @@ CASES = {
     "chasm": (_BY_BRAND, _CHASM.format(join="LEFT JOIN")),
     # Right on this data, where every key has its part. Elsewhere it would lose the rows that have none.
     "chasm, beside inner joins": (_BY_BRAND, _CHASM.format(join="JOIN")),
+    "chasm, beside SQL that adds up each part first": (_BY_BRAND, _BY_PART),
+    # Four lines to an order, and keys too far apart for an array: little is gained by adding up first.
+    "facts by a large parent": (
+        "SELECT orders.o_orderpriority, lineitem.sold",
+        "SELECT o_orderpriority, sum(l_quantity) FROM lineitem JOIN orders ON l_orderkey = o_orderkey"
+        " GROUP BY 1 ORDER BY 1",
+    ),
     "running total by day": (
         "SELECT metric_time__day, to_date",
         f"{_DAILY} SELECT day, sum(total) OVER (ORDER BY day) FROM daily ORDER BY 1",
@@ -107,6 +119,8 @@ CASES = {
 }
 # Run with every join declared `required`, which tells ktx what the author of the inner joins knows.
 REQUIRED_CASES = {"chasm with required joins, beside inner joins": CASES["chasm, beside inner joins"]}
+# Run with DuckDB's own settings, as when someone pastes ktx's SQL into another client.
+UNTUNED_CASES = {f"untuned {name}": case for name, case in CASES.items() if name.startswith("chasm")}
 
 
 def write_sources(root: Path, *, required: bool) -> None:
@@ -130,9 +144,11 @@ def build(root: Path) -> None:
             )
 
 
-def compare(root: Path, cases: dict[str, tuple[str, str]], *, required: bool = False) -> None:
+def compare(root: Path, cases: dict[str, tuple[str, str]], *, required: bool = False, tuned: bool = True) -> None:
+    """Both statements run on one connection, which if `tuned` has the settings of ktx's connector."""
     write_sources(root, required=required)
-    with ktx.open(root) as project, duckdb.connect(root / "tpch.duckdb", read_only=True) as database:
+    settings = TUNING if tuned else {}
+    with ktx.open(root) as project, duckdb.connect(root / "tpch.duckdb", read_only=True, config=settings) as database:
         database.execute("SET enable_progress_bar = false")
         for name, (semantic, direct) in cases.items():
             statements = {"ktx": project.compile(semantic).sql, "direct": direct}
@@ -149,6 +165,7 @@ def main() -> None:
         build(Path(scratch))
         compare(Path(scratch), CASES)
         compare(Path(scratch), REQUIRED_CASES, required=True)
+        compare(Path(scratch), UNTUNED_CASES, tuned=False)
 
 
 if __name__ == "__main__":

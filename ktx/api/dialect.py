@@ -60,6 +60,8 @@ class Dialect:
     range_frames: bool = False
     # Whether GROUP BY takes the position of a selected column.
     groups_by_position: bool = False
+    # Whether rows are added up by their key before a left join to their parent. That pays where such a join is slow.
+    joins_after_grouping: bool = False
     # Whether ROW_NUMBER must have an ORDER BY.
     windows_need_order: bool = False
     # Whether unquoted names are stored in upper case.

@@ -120,6 +120,7 @@ _DUCKDB = replace(
     unfolded_series="UNNEST(GENERATE_SERIES(0, {n}))",
     infers_union_types=True,
     exact_average=True,
+    joins_after_grouping=True,
 )
 
 _REDSHIFT = replace(

@@ -24,7 +24,7 @@ class PeriodTotals:
         if all(aggregate.kind == "distinct" for aggregate in asked):
             counted = [term for aggregate in asked for term in aggregate.inputs if not is_constant(term)]
             return Group(leaf.root.name, rows, (*keys, *counted)), asked
-        partials, finals = _in_two_steps(asked)
+        partials, finals = in_two_steps(asked)
         if not finals:
             return rows, asked
         totals = Group(leaf.root.name, rows, keys, partials)
@@ -44,13 +44,13 @@ class PeriodTotals:
             for bucket in buckets
             if isinstance(bucket, Period) and bucket.time == Axis() and not is_finer(bucket.granularity, "day")
         }
-        partials, finals = _in_two_steps(asked)
+        partials, finals = in_two_steps(asked)
         if not (daily and finals and set(partials) <= set(daily.aggregates) and set(buckets) <= periods.keys()):
             return None
         return Group(leaf.root.name, daily, tuple(periods.get(d, d) for d in dimensions), finals)
 
 
-def _in_two_steps(asked: Sequence[Aggregate]) -> tuple[Aggregates, Aggregates]:
+def in_two_steps(asked: Sequence[Aggregate]) -> tuple[Aggregates, Aggregates]:
     """Aggregates of rows, and those of their results that give the ones asked for. Empty if that can't be done."""
     if any(aggregate.kind not in ("sum", "count", "min", "max", "avg") for aggregate in asked):
         return (), ()

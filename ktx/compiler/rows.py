@@ -95,14 +95,14 @@ def _collapse(
     inner = any(map(_rejects_absent, own_conditions))
     if not separable or not (inner or (not own_conditions and all(map(is_null_when_absent, own_dimensions)))):
         return None
-    pairs = _equalities(entrance.condition)
+    pairs = equalities(entrance.condition)
     keys = tuple((a, b) if touches(b) else (b, a) for a, b in pairs)
     if not keys or any(touches(near) or not touches(far) or not within(far) for near, far in keys):
         return None
     return Collapsed(entrance.path, keys, inner_hops, own_conditions, own_dimensions)
 
 
-def _equalities(condition: Term) -> list[tuple[Term, Term]]:
+def equalities(condition: Term) -> list[tuple[Term, Term]]:
     """Empty unless the whole condition is equalities between columns."""
     if not isinstance(condition, Sql):
         return []

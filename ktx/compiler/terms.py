@@ -98,7 +98,7 @@ class Part(OfTime):
 
 @dataclass(frozen=True)
 class Shifted(OfTime):
-    count: int | Term
+    count: int
     unit: str
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ktx.compiler.leaves import Leaf, leaves_of
-from ktx.compiler.plan import Accumulate, Branch, Group
+from ktx.compiler.plan import Accumulate, Branch, Group, Rows
 from ktx.compiler.terms import Aggregate, Axis, Period, are_own_totals
 from ktx.compiler.timeline import View
 
@@ -25,6 +25,13 @@ def adds_whole_periods(leaf: Leaf, view: View, totals: Sequence[Aggregate]) -> b
     shown = next((name for name in _CONTAINED_IN if view.buckets == (Period(Axis(), name),)), None)
     restarts_within = shown is None or (cumulative.to_date or shown).lower() not in _CONTAINED_IN[shown]
     return not restarts_within and are_own_totals(totals)
+
+
+def only_has_gaps(node: Accumulate) -> bool:
+    """Whether its own rows reach both ends of the spine, and a total that has begun never starts again."""
+    rows = node.rows.rows
+    unfiltered = isinstance(rows, Rows) and not rows.conditions and not any(far.conditions for far in rows.collapsed)
+    return unfiltered and len(node.spine.ranges) == 1 and node.frame.period is None
 
 
 def with_plain_totals(branches: Sequence[Branch]) -> list[Branch]:

@@ -143,6 +143,24 @@ def test_whole_periods_give_the_rows_that_working_day_by_day_gives(wh, monkeypat
         assert wh.ask(*query, include_empty=False) == answer, query
 
 
+@pytest.mark.parametrize("shown", ["week", "month", "quarter", "year"])
+def test_a_running_total_fills_its_gaps_as_working_day_by_day_does(wh, monkeypatch, shown):
+    rng = random.Random(shown)
+    days = [None, *(START + timedelta(days=rng.randrange(2000)) for _ in range(9))]
+    rows = [(rng.choice(["a", "b", None]), rng.choice([None, -3, 3, 8]), day) for day in days * 2]
+    wh.add("events", "kind TEXT, n, day DATE", [*rows, ("untimed", 1, None), ("once", None, days[1])])
+    wh.configure(time={"week_start": "sunday"})
+    queries = []
+    for expr in ("sum(events.n)", "count(events.*)", "min(events.n)"):
+        running, plain = {"name": "so_far", "expr": expr, "cumulative": True}, {"name": "plain", "expr": expr}
+        queries += [(m, [*g, f"metric_time:{shown}"]) for m in ([running], [plain, running]) for g in ([], ["kind"])]
+    quick = [wh.ask(*query) for query in queries]
+    spines = ["ktx_spine" in wh.project.compile({"measures": m, "dimensions": d}).sql for m, d in queries]
+    assert set(spines) == {wh.engine == "sqlite"}
+    monkeypatch.setattr("ktx.compiler.branches.adds_whole_periods", lambda *_: False)
+    assert [wh.ask(*query) for query in queries] == quick
+
+
 def average(daily):
     present = [value for value in daily if value is not None]
     return statistics.mean(present) if present else None

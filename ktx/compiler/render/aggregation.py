@@ -24,10 +24,10 @@ def group(rows: Relation, name: str, keys: Sequence[Term], aggregates: Sequence[
             windows["size", value] = rows.window(exp.Count(this=rows.value(value)), keys)
         kept = [*keys, *(term for aggregate in aggregates for term in aggregate.inputs)]
         rows = Relation(rows.statement, rows.finish(f"{name}_ranked", kept, windows))
-    return rows.finish(name, keys, {a: _aggregate(rows, a) for a in aggregates}, grouped=True)
+    return rows.finish(name, keys, {a: aggregated(rows, a) for a in aggregates}, grouped=True)
 
 
-def _aggregate(rows: Relation, aggregate: Aggregate) -> Tree:
+def aggregated(rows: Relation, aggregate: Aggregate) -> Tree:
     speller = rows.speller
     if aggregate.argument is None:
         return exp.Count(this=exp.Star())

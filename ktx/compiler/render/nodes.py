@@ -6,13 +6,14 @@ from sqlglot import exp
 
 from ktx.compiler import plan
 from ktx.compiler.across_rows import across_rows_in
+from ktx.compiler.late_joins import LateJoin, late_join
 from ktx.compiler.parsing import Tree
 from ktx.compiler.render.across_rows import with_values_across_rows
-from ktx.compiler.render.aggregation import group
+from ktx.compiler.render.aggregation import aggregated, group
 from ktx.compiler.render.calendars import calendar_value
 from ktx.compiler.render.combining import combine
 from ktx.compiler.render.relation import Relation, Statement, Table, equal
-from ktx.compiler.render.running import by_period, running
+from ktx.compiler.render.running import by_period, carried_forward, running
 from ktx.compiler.render.spelling import Speller
 from ktx.compiler.render.spines import spine_table
 from ktx.compiler.terms import (
@@ -30,6 +31,7 @@ from ktx.compiler.terms import (
     on_axis,
 )
 from ktx.compiler.trees import bracketed
+from ktx.compiler.whole_periods import only_has_gaps
 
 
 def render_plan(query: plan.Plan, speller: Speller) -> exp.Select:
@@ -82,14 +84,22 @@ def _table(statement: Statement, node: plan.Group | plan.Accumulate | plan.Combi
             tables = [_table(statement, branch.rows) for branch in node.branches]
             statement.finished[node] = combine(statement, node.branches, tables)
         elif isinstance(node, plan.Accumulate):
-            daily = _table(statement, node.rows)
-            statement.finished[node] = by_period(Relation(statement, _spine(statement, node.spine)), node, daily)
+            statement.finished[node] = _accumulate(statement, node)
         else:
             statement.finished[node] = _group(statement, node)
     return statement.finished[node]
 
 
+def _accumulate(statement: Statement, node: plan.Accumulate) -> Table:
+    daily = _table(statement, node.rows)
+    if statement.speller.dialect.unfolded_series and only_has_gaps(node):
+        return carried_forward(Relation(statement, daily), node)
+    return by_period(Relation(statement, _spine(statement, node.spine)), node, daily)
+
+
 def _group(statement: Statement, node: plan.Group) -> Table:
+    if statement.speller.dialect.joins_after_grouping and (late := late_join(node)):
+        return _joined_late(statement, node, late)
     needed = [*node.keys, *(term for aggregate in node.aggregates for term in aggregate.inputs)]
     rows = _render(statement, node.rows, needed)
     # A window leaves one row for each point and group, whose sum or extreme is its own value.
@@ -98,6 +108,15 @@ def _group(statement: Statement, node: plan.Group) -> Table:
     if one_point_each and are_own_totals(node.aggregates):
         return rows.finish(node.name, node.keys, {total: rows.value(total.argument) for total in node.aggregates})
     return group(rows, node.name, node.keys, node.aggregates)
+
+
+def _joined_late(statement: Statement, node: plan.Group, late: LateJoin) -> Table:
+    rows = Relation(statement, _table(statement, late.by_key))
+    _add_hops(rows, late.hops)
+    totals: dict[Hashable, Tree] = {
+        asked: aggregated(rows, total) for asked, total in zip(node.aggregates, late.totals, strict=True)
+    }
+    return rows.finish(node.name, node.keys, totals, grouped=True)
 
 
 def _has_window(statement: Statement, node: plan.Spread) -> bool:

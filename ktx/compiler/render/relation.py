@@ -127,7 +127,7 @@ class Relation:
             case terms.Part(time, part):
                 return speller.apply(speller.dialect.parts.get(part), part, x=self.value(time))
             case terms.Shifted(time, count, unit):
-                return speller.add(self.value(time), count if isinstance(count, int) else self.value(count), unit)
+                return speller.add(self.value(time), count, unit)
             case terms.Zoned(time, stored_in, shown_in):
                 zones = {"source": exp.Literal.string(stored_in), "target": exp.Literal.string(shown_in)}
                 return speller.apply(speller.dialect.convert_zone, "a time zone", x=self.value(time), **zones)

@@ -91,7 +91,10 @@ class Speller:
 
     def add(self, time: Tree, count: int | Tree, unit: str) -> Tree:
         factor, unit = MULTIPLES.get(unit, (1, unit))
-        number = exp.Literal.number(count * factor) if isinstance(count, int) else count
+        if isinstance(count, int):
+            number: Tree = exp.Literal.number(count * factor)
+        else:
+            number = count if factor == 1 else self.apply(f"{{n}} * {factor}", "a count", n=count)
         return self.apply(self.dialect.add.get(unit), f"adding {unit}s", x=time, n=number)
 
     def truncate(self, time: Tree, granularity: str) -> Tree:

@@ -209,6 +209,16 @@ class TimeTests:
         expected = ((date(y, 1, 1), sum(m.id + 1 for m in MOMENTS if m.on_day and m.on_day.year <= y)) for y in years)
         assert_rows(found, expected)
 
+    @pytest.mark.parametrize("granularity", ["month", "quarter", "year"])
+    def test_a_running_total_across_gaps_of_many_years(self, loaded: Loaded, granularity: str) -> None:
+        period = _PERIODS[granularity]
+        starts = [(period(m.instant), m.id + 1) for m in MOMENTS if m.instant]
+        days = _days(min(starts)[0], max(starts)[0])
+        periods = {period(datetime(day.year, day.month, day.day)) for day in days}
+        asked = [measure("moments.id_sum", cumulative=True)]
+        found = loaded.rows(asked, f"metric_time:{granularity}")
+        assert_rows(found, ((each, sum(n for start, n in starts if start <= each)) for each in periods))
+
     def test_custom_calendar(self, loaded: Loaded) -> None:
         periods = grouped(ORDERS, lambda order: fiscal_period(order.ordered_at.date()))
         asked = [

@@ -14,6 +14,9 @@ from ktx_duckdb.files import FileTable, literal, quoted
 from ktx_duckdb.spreadsheets import clean_csv
 
 _WAIT_FOR_WRITER_SECONDS = 3
+# ktx's SQL groups facts by their parent's key. DuckDB does that in a plain array if the keys' range has this many
+# bits, 12 by default. At 18 the array takes about 6 MB for each aggregate and thread.
+TUNING = {"perfect_ht_threshold": 18}
 
 
 class Engine:
@@ -25,7 +28,7 @@ class Engine:
     def __init__(self, path: Path | None, files: Sequence[FileTable], cache: Path, limits: Limits) -> None:
         spill = cache / f"spill-{uuid4().hex}"
         offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-        self._root = duckdb.connect(":memory:", config={**offline, "temp_directory": str(spill)})
+        self._root = duckdb.connect(":memory:", config={**offline, **TUNING, "temp_directory": str(spill)})
         self._lock = threading.Lock()
         self._sessions = 0
         self._search_path = "memory.main"
