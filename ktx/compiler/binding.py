@@ -14,7 +14,7 @@ from ktx.compiler.granularities import at_granularity
 from ktx.compiler.join_conditions import is_present
 from ktx.compiler.joins import METRIC_TIME, Path, crosses_to_many, table_name
 from ktx.compiler.names import Reference, find_column, path_to_home, qualifier_of, unknown_column
-from ktx.compiler.parsing import COMPARISONS, Tree, column, is_call, outer_columns, parts_of, shorten
+from ktx.compiler.parsing import Tree, column, compared_with, is_call, outer_columns, parts_of, shorten
 from ktx.compiler.paths import Root
 from ktx.compiler.plan import ValuePer
 from ktx.compiler.session import Scope, Session, Use
@@ -244,10 +244,10 @@ def _is_correlated(node: exp.Column, scope: Scope) -> bool:
 
 
 def _compares_whole_days(node: exp.Column) -> bool:
-    comparison = node.find_ancestor(*COMPARISONS)
-    if comparison is None or not instants_in(comparison):
+    sides = compared_with(node)
+    if not any(map(instants_in, sides)):
         return False
-    texts = [literal.name for literal in comparison.find_all(exp.Literal)]
+    texts = [literal.name for side in sides for literal in side.find_all(exp.Literal)]
     return not any(":" in text or (parse_instant(text) and len(text) > len("2025-03-31")) for text in texts)
 
 

@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from ktx.api import QueryError, Refused
 from ktx.compiler.dialects import MULTIPLES, dialect_data
-from ktx.compiler.parsing import COMPARISONS, Tree, operands, unwrapped
+from ktx.compiler.parsing import Tree, operands, unwrapped
 from ktx.compiler.terms import parse_template
 from ktx.compiler.trees import fill
 from ktx.compiler.value_types import Kind, Kinds, Typed
@@ -51,8 +51,8 @@ def _for_sqlite(template: Tree, kinds: Kinds) -> Tree:
         for node, left, right in _steps_on_times(kinds)
         if not (isinstance(node, exp.Sub) and left in ("number", "text"))  # `2025 - born` is how its users count years
     ]
-    for comparison in (node for node in kinds.inner_first if isinstance(node, COMPARISONS)):
-        _compare_alike(operands(comparison), kinds)
+    for sides in filter(None, map(operands, kinds.inner_first)):
+        _compare_alike(sides, kinds)
     _limit_steps([node for node, _, _ in steps])
     root = exp.Paren(this=template)
     for node, left, right in steps:

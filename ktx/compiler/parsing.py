@@ -106,8 +106,28 @@ def conjuncts(tree: Tree) -> Iterator[Tree]:
 
 
 def operands(comparison: Tree) -> list[Tree]:
+    """The values that a node compares with each other. Empty if it compares none."""
+    if isinstance(comparison, exp.Case):
+        return [comparison.this, *(branch.this for branch in comparison.args["ifs"])] if comparison.this else []
+    # SQLite's IS takes any value.
+    is_null_safe = isinstance(comparison, exp.NullSafeEQ | exp.NullSafeNEQ) or (
+        isinstance(comparison, exp.Is) and not isinstance(comparison.expression, exp.Null | exp.Boolean | exp.JSON)
+    )
+    if not is_null_safe and not isinstance(comparison, COMPARISONS):
+        return []
     single = (comparison.args.get(key) for key in ("this", "expression", "low", "high"))
     return [node for node in (*single, *comparison.expressions) if node is not None]
+
+
+def compared_with(node: Tree) -> list[Tree]:
+    """The operands of the nearest comparison that has the node in one of them."""
+    passed = set()
+    while node.parent:
+        passed.add(id(node))
+        node = node.parent
+        if any(id(side) in passed for side in operands(node)):
+            return operands(node)
+    return []
 
 
 def is_call(node: Tree, *names: str) -> bool:

@@ -37,7 +37,7 @@ def to_term(tree: Tree, dialect: str, resolve: Callable[[Tree], Typed | None]) -
             pending += zip(original.iter_expressions(), copied.iter_expressions(), strict=True)
     template = tighten(template, arguments, dialect)
     if any(argument.is_time or argument.is_number or argument.is_boolean for argument in arguments):
-        for comparison in list(template.find_all(*COMPARISONS)):
+        for comparison in list(filter(operands, template.bfs())):
             _compare_as_times(comparison, arguments)
             _compare_as_numbers(comparison, arguments)
             if test := _as_truth_test(comparison, arguments):
@@ -60,6 +60,8 @@ def _compare_as_times(comparison: Tree, arguments: list[Typed]) -> None:
     time = next((arguments[int(name)] for name in names if name and arguments[int(name)].is_time), None)
     if comparison.args.get("query") or not (time or any(map(is_computed_time, sides))):
         return
+    if not isinstance(comparison, COMPARISONS) and any(map(_is_sentinel, sides)):
+        return
     if number := next((side for side in sides if side.is_number and abs(side.to_py()) < _LEAST_EPOCH), None):
         if time and time.may_be_a_year:
             return
@@ -80,6 +82,11 @@ def _compare_as_times(comparison: Tree, arguments: list[Typed]) -> None:
             literal = exp.Literal.string(side.name if is_date else instant.isoformat(" "))
             value = exp.Anonymous(this=DATE_LITERAL if is_date else TIMESTAMP_LITERAL, expressions=[literal])
         side.replace(exp.Anonymous(this=COMPARABLE, expressions=[value]))
+
+
+def _is_sentinel(side: Tree) -> bool:
+    """As in `CASE time WHEN '0000-00-00' THEN NULL`, which is about the value as it is stored."""
+    return side.is_number or (side.is_string and parse_instant(side.name) is None)
 
 
 def _typed(node: Tree, arguments: list[Typed]) -> Typed | None:

@@ -40,6 +40,10 @@ def ids(warehouse, condition):
         ("cast(day as date) - interval 1 year = '2023-02-28'", [2]),
         ("paid + interval '45 minutes' between '2024-02-01' and '2024-02-02'", [1]),
         ("coalesce(paid, '2030-01-01') >= '2024-02-29T08:00'", [2, 3, 4]),
+        ("paid is not distinct from '2024-02-29T08:00'", [2]),
+        ("day is distinct from '2024-02-29 00:00:00'", [1, 3, 4]),
+        ("case paid when '2024-02-29 08:00' then 1 when '2024-12-30T12:00' then 2 end > 0", [2, 3]),
+        ("case cents * 1 when '450' then 1 end = 1", [1]),
         ("orders.amount > '50'", [3]),
         ("orders.amount in ('4.5', '50')", [1, 2]),
         ("cents * 1 between '400' and '5000'", [1, 2]),
@@ -48,6 +52,25 @@ def ids(warehouse, condition):
 )
 def test_filters(wh, condition, expected):
     assert ids(stocked(wh), condition) == expected
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "metric_time = '2024-02-29'",
+        "metric_time is not distinct from '2024-02-29'",
+        "case metric_time when '2024-02-29' then 'note: leap' end is not null",
+    ],
+)
+def test_every_spelling_of_equality_compares_whole_days(wh, condition):
+    wh.add("orders", "id, paid TIMESTAMP", [(row[0], row[4]) for row in ROWS], measures={"n": "count(*)"})
+    assert ids(wh, condition) == [2]
+
+
+def test_a_stored_sentinel_can_be_told_from_a_time(lite):
+    lite.add("orders", "id, day DATE", [(1, "0000-00-00"), (2, "2024-01-01")], measures={"n": "count(*)"})
+    assert ids(lite, "case day when '0000-00-00' then 0 else 1 end = 1") == [2]
+    assert ids(lite, "day is '2024-01-01 00:00'") == [2]
 
 
 def test_measures_of_times(wh):
