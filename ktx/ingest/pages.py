@@ -7,12 +7,12 @@ from ktx.api import Page, PageProposal, Skipped
 from ktx.ingest.ledger import Ledger, Written
 from ktx.ingest.placing import Placed, origin_of
 from ktx.ingest.report import Remarks, first_few
-from ktx.model.pages import without_dead_links
+from ktx.model.pages import code_and_prose, without_dead_links
 from ktx.store.pages import render_page
 from ktx.store.paths import is_name, page_path
 from ktx.store.snapshot import Snapshot
 
-_CODE = re.compile(r"(?s:```.*?(?:```|\Z))|`[^`\n]+`")
+_CODE = re.compile(r"`[^`\n]+`")
 _SOURCE_NAME = re.compile(r"(?<=^`)\w+(?=`$)|(?<![\w.'])\w+(?=\.\w)")
 
 
@@ -71,7 +71,9 @@ def _with_landed_names(body: str, references: Sequence[str], landed: Mapping[str
     def respelled(code: re.Match[str]) -> str:
         return _SOURCE_NAME.sub(lambda name: names.get(name[0], name[0]), code[0])
 
-    return _CODE.sub(lambda code: code[0] if code[0].startswith("```") else respelled(code), body) if names else body
+    if not names:
+        return body
+    return "".join(text if is_code else _CODE.sub(respelled, text) for text, is_code in code_and_prose(body))
 
 
 def _reference(reference: str, landed: Mapping[str, Placed], snapshot: Snapshot) -> str | None:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from ktx.api import CamelModel, Skipped, optional
+from ktx.scan.report import Step
 
 _SHOWN = 30
 _NAMED = 20
@@ -31,11 +32,6 @@ class Counts(CamelModel):
     def __str__(self) -> str:
         counted = (f"{count:,} {kind[:-1] if count == 1 else kind}" for kind, count in self if count)
         return ", ".join(counted) or "nothing"
-
-
-class Step(CamelModel):
-    operation: str
-    status: str
 
 
 class SkippedItem(CamelModel):

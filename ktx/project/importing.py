@@ -7,11 +7,12 @@ from ktx import api
 from ktx.api.host import no_progress
 from ktx.ingest.ledger import read_ledger
 from ktx.ingest.planning import ImportPlan
-from ktx.ingest.report import Counts, ImportReport, SkippedItem, Step
+from ktx.ingest.report import Counts, ImportReport, SkippedItem
 from ktx.project import connections, validation
 from ktx.project.context import Caller, Context, reporting_to
 from ktx.project.model_jobs import WorkReport
 from ktx.project.reconciliation import Reconciled, submit_reconciled
+from ktx.scan.report import Step
 from ktx.store.git import init_repository
 from ktx.store.paths import page_path
 from ktx.store.snapshot import Snapshot
