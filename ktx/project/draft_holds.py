@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from ktx.ingest.report import first_few
 from ktx.project import connections, writing
 from ktx.project.context import Caller, Context
 from ktx.project.contradictions import comparisons, disputes_of
@@ -41,13 +42,13 @@ def reason_to_hold(context: Context, caller: Caller, draft: Draft, snapshot: Sna
         reason = writing.HOLDS_ALL
     else:
         return None
-    disputes = [Dispute(name, p.name, p.name, f"A change to {p.name} is proposed. {reason}") for name, p in moved]
-    disputes += [dispute for withheld in contradicted for dispute in disputes_of(context, withheld, (snapshot, after))]
+    disputes = [dispute for withheld in contradicted for dispute in disputes_of(context, withheld, (snapshot, after))]
+    disputes += [Dispute(name, p.name, p.name, f"A change is proposed. {reason}") for name, p in moved]
     return Hold(reason, draft.model_dump_json(exclude={"evidence"}), disputes)
 
 
 def _listed(names: Iterable[str]) -> str:
-    return ", ".join(list(dict.fromkeys(names))[:5])
+    return first_few(list(dict.fromkeys(names)))
 
 
 def _replaced_keys(draft: Draft, snapshot: Snapshot, applied: Applied) -> list[str]:

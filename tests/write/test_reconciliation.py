@@ -167,6 +167,15 @@ def test_a_second_definition_of_revenue_in_a_note_is_held(shop):
     assert shop.open().run_status(status.run_id).commit_hash == tip(shop)
 
 
+def test_a_contradiction_comes_first_and_what_it_moves_is_said_once(shop):
+    formulas = [{"name": f"times_{n}", "expr": f"revenue * {n}"} for n in range(2, 9)]
+    assert note(shop, dump_yaml({"name": "orders", "measures": formulas}), "wh").stage == "landed"
+    status = note(shop, dump_yaml({"name": "orders", "measures": [{"name": "revenue", **PAID}]}), "wh")
+    contradiction, moved = status.notes
+    assert "gives 175" in contradiction and all(formula["name"] in moved for formula in formulas)
+    assert any("disputed" in said for said in shop.open().query({"measures": ["times_8"]}).notes)
+
+
 def test_the_prose_of_a_contradiction_waits_with_it(shop):
     rival = dump_yaml({"name": "orders", "measures": [{"name": "revenue", **PAID}]})
     status = note(shop, f"# Revenue\n\nOnly paid orders count.\n\n```yaml\n{rival}```", "wh")
