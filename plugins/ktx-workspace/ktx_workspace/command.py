@@ -41,7 +41,8 @@ def main(arguments: list[str], folder: Path) -> int:
             raise Refused(f"There is no record to export, so {args.file} was left as it is.", fix=fix)
         else:
             _save(Path(args.file).resolve(), lines, store.path)
-            print(f"Exported {len(lines) - 1:,} to {args.file}.")
+            records = len(lines) - 1
+            print(f"Exported {records:,} {'record' if records == 1 else 'records'} to {args.file}.")
     return 0
 
 
