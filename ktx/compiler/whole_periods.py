@@ -10,6 +10,7 @@ from ktx.compiler.timeline import View
 
 # For each period, those that always start with one of its own.
 _CONTAINED_IN = {
+    "day": ("day", "week", "month", "quarter", "year"),
     "week": ("week",),
     "month": ("month", "quarter", "year"),
     "quarter": ("quarter", "year"),

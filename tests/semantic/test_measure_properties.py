@@ -130,8 +130,11 @@ def test_whole_periods_give_the_rows_that_working_day_by_day_gives(wh, monkeypat
 
     queries = []
     for _ in range(60):
-        source, shown = rng.choice(["events"] * 4 + ["untimed"]), rng.choice(["week", "month", "quarter", "year"])
-        running = measure("m", source, cumulative={"to_date": rng.choice([None, shown, "year"])})
+        source = rng.choice(["events"] * 4 + ["untimed"])
+        shown = rng.choice(["day", "week", "month", "quarter", "year"])
+        running = measure(
+            "m", source, cumulative={"to_date": rng.choice([None, "month" if shown == "day" else shown, "year"])}
+        )
         plain = running | {"name": "plain", "cumulative": None, "empty": rng.choice([None, None, "missing"])}
         groups = rng.choice([[], [f"{source}.kind"]])
         extras = [plain, measure("x", source if groups else "others"), measure("y", source, cumulative=True)]
@@ -143,7 +146,7 @@ def test_whole_periods_give_the_rows_that_working_day_by_day_gives(wh, monkeypat
         assert wh.ask(*query, include_empty=False) == answer, query
 
 
-@pytest.mark.parametrize("shown", ["week", "month", "quarter", "year"])
+@pytest.mark.parametrize("shown", ["day", "week", "month", "quarter", "year"])
 def test_a_running_total_fills_its_gaps_as_working_day_by_day_does(wh, monkeypatch, shown):
     rng = random.Random(shown)
     days = [None, *(START + timedelta(days=rng.randrange(2000)) for _ in range(9))]

@@ -82,11 +82,19 @@ def carried_forward(totals: Relation, node: Accumulate) -> Table:
     totals.known[period] = totals.value(Period(day, period.granularity))
     if not node.own:
         totals.conditions.append(not_null(totals.value(day)))
-    rows = Relation(statement, group(totals, "period_totals", [period, *groups], [*node.so_far, *node.own]))
+    if period == _DAY:
+        rows = totals
+        rows.known |= {total: rows.value(total.argument) for total in (*node.so_far, *node.own)}
+    else:
+        rows = Relation(statement, group(totals, "period_totals", [period, *groups], [*node.so_far, *node.own]))
 
     def periods_until(end: Tree) -> Tree:
-        template = f"CAST(ROUND({{days}} / {_MEAN_DAYS[period.granularity]}) AS INT)"
-        return speller.apply(template, "counting periods", days=speller.days_between(rows.value(period), end))
+        days = speller.days_between(rows.value(period), end)
+        if period == _DAY:
+            return days
+        return speller.apply(
+            f"CAST(ROUND({{n}} / {_MEAN_DAYS[period.granularity]}) AS INT)", "counting periods", n=days
+        )
 
     following = rows.window(exp.Lead(this=rows.value(period)), groups, _in_order(rows, period))
     gaps = [speller.apply("{n} - 1", "counting periods", n=periods_until(following))]
