@@ -125,8 +125,9 @@ def compared_with(node: Tree) -> list[Tree]:
     while node.parent:
         passed.add(id(node))
         node = node.parent
-        if any(id(side) in passed for side in operands(node)):
-            return operands(node)
+        sides = operands(node)
+        if any(id(side) in passed for side in sides):
+            return sides
     return []
 
 
