@@ -132,9 +132,8 @@ def test_whole_periods_give_the_rows_that_working_day_by_day_gives(wh, monkeypat
     for _ in range(60):
         source = rng.choice(["events"] * 4 + ["untimed"])
         shown = rng.choice(["day", "week", "month", "quarter", "year"])
-        running = measure(
-            "m", source, cumulative={"to_date": rng.choice([None, "month" if shown == "day" else shown, "year"])}
-        )
+        restarts = [None, shown, "year", *(["week", "month"] if shown == "day" else [])]
+        running = measure("m", source, cumulative={"to_date": rng.choice(restarts)})
         plain = running | {"name": "plain", "cumulative": None, "empty": rng.choice([None, None, "missing"])}
         groups = rng.choice([[], [f"{source}.kind"]])
         extras = [plain, measure("x", source if groups else "others"), measure("y", source, cumulative=True)]
