@@ -29,7 +29,7 @@ def tighten(template: Tree, arguments: Sequence[Typed], dialect: str) -> Tree:
     """Changes the template in place, and returns its root."""
     if dialect == "mysql":
         _refuse_digit_arithmetic(Kinds(template, arguments))
-    return _for_sqlite(template, Kinds(template, arguments)) if dialect == "sqlite" else template
+    return _for_sqlite(template, arguments) if dialect == "sqlite" else template
 
 
 def _steps_on_times(kinds: Kinds) -> list[tuple[Tree, Kind, Kind]]:
@@ -45,7 +45,11 @@ def _refuse_digit_arithmetic(kinds: Kinds) -> None:
             raise QueryError("MySQL would add to or subtract from a time's digits.", fix=fix)
 
 
-def _for_sqlite(template: Tree, kinds: Kinds) -> Tree:
+def _for_sqlite(template: Tree, arguments: Sequence[Typed]) -> Tree:
+    kinds = Kinds(template, arguments)
+    if loose := [node for node in kinds.inner_first if isinstance(node, exp.Nullif) and _needs_converting(node, kinds)]:
+        template = _as_cases(template, loose)
+        kinds = Kinds(template, arguments)
     steps = [
         (node, left, right)
         for node, left, right in _steps_on_times(kinds)
@@ -66,6 +70,31 @@ def _for_sqlite(template: Tree, kinds: Kinds) -> Tree:
 def is_computed_time(node: Tree) -> bool:
     """Of a node in a template that has been tightened."""
     return bool(unwrapped(node).meta_get(_IS_TIME))
+
+
+def _needs_converting(nullif: exp.Nullif, kinds: Kinds) -> bool:
+    kind, other = kinds.of(nullif.this), nullif.expression
+    if kind == "number":
+        return bool(other.is_string and _PLAIN_NUMBER.fullmatch(other.name))
+    return kind == kinds.of(other) == "time"
+
+
+def _as_cases(template: Tree, inner_first: Sequence[exp.Nullif]) -> Tree:
+    """NULLIF gives back the value that it compares, so only as a CASE can it compare a converted one."""
+    copies: dict[int, int] = {}
+    for node in reversed(inner_first):
+        above = node.parent
+        while above and id(above) not in copies:
+            above = above.parent
+        copies[id(node)] = 2 * copies.get(id(above), 1)
+    if sum(copies.values()) > _MOST_COPIES:
+        message = "On SQLite, an expression may have NULLIF of a time or a quoted number 9 deep, or 1,000 apart."
+        raise Refused(message, fix="Write `CASE WHEN value NOT IN (...) THEN value END`.")
+    root, case = exp.Paren(this=template), parse_template("CASE {a} WHEN {b} THEN NULL ELSE {a} END", "sqlite")
+    for node in inner_first:
+        node.replace(fill(case, {"a": node.this, "b": node.expression}))
+    result: Tree = root.this.pop()
+    return result
 
 
 def _compare_alike(sides: Sequence[Tree], kinds: Kinds) -> None:

@@ -37,7 +37,8 @@ def to_term(tree: Tree, dialect: str, resolve: Callable[[Tree], Typed | None]) -
             pending += zip(original.iter_expressions(), copied.iter_expressions(), strict=True)
     template = tighten(template, arguments, dialect)
     if any(argument.is_time or argument.is_number or argument.is_boolean for argument in arguments):
-        for comparison in list(filter(operands, template.bfs())):
+        # Inner ones first, since converting an operand copies it.
+        for comparison in reversed(list(filter(operands, template.bfs()))):
             _compare_as_times(comparison, arguments)
             _compare_as_numbers(comparison, arguments)
             if test := _as_truth_test(comparison, arguments):

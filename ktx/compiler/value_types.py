@@ -85,7 +85,7 @@ def _outcomes(node: Tree) -> list[Tree]:
         return [node.this, *node.expressions]
     if isinstance(node, exp.If | exp.Case):
         named = (node.args.get(key) for key in ("true", "false", "default"))
-        return [*node.args.get("ifs", ()), *filter(None, named)]
+        return [*(branch.args["true"] for branch in node.args.get("ifs", ())), *filter(None, named)]
     return []
 
 

@@ -44,6 +44,14 @@ def ids(warehouse, condition):
         ("day is distinct from '2024-02-29 00:00:00'", [1, 3, 4]),
         ("case paid when '2024-02-29 08:00' then 1 when '2024-12-30T12:00' then 2 end > 0", [2, 3]),
         ("case cents * 1 when '450' then 1 end = 1", [1]),
+        ("case when id = 1 then null else day end + 1 = '2024-03-01'", [2]),
+        ("case when paid = '2024-02-29T08:00' then paid end > '2024-01-01'", [2]),
+        ("nullif(paid, '2024-02-29T08:00') is null", [2, 4]),
+        ("nullif(nullif(day, '2024-02-29 00:00:00'), '2024-01-31 00:00') is not null", [3]),
+        ("nullif(day, shipped) + 1 >= '2024-02-01 00:00'", [1, 3]),
+        ("nullif(paid, '2024-02-29T08:00') >= '2024-01-31T23:30'", [1, 3]),
+        ("nullif(cents * 1, '450') is null", [1, 4]),
+        pytest.param("nullif(" * 9 + "day" + ", shipped)" * 9 + " is null", [2, 4], id="nested"),
         ("orders.amount > '50'", [3]),
         ("orders.amount in ('4.5', '50')", [1, 2]),
         ("cents * 1 between '400' and '5000'", [1, 2]),
@@ -71,6 +79,14 @@ def test_a_stored_sentinel_can_be_told_from_a_time(lite):
     lite.add("orders", "id, day DATE", [(1, "0000-00-00"), (2, "2024-01-01")], measures={"n": "count(*)"})
     assert ids(lite, "case day when '0000-00-00' then 0 else 1 end = 1") == [2]
     assert ids(lite, "day is '2024-01-01 00:00'") == [2]
+    assert ids(lite, "nullif(day, '0000-00-00') is null") == [1]
+
+
+def test_a_placeholder_time_is_left_out_of_a_measure(wh):
+    real = "nullif(closed, '1970-01-01')"
+    rows = [(1, "1970-01-01 00:00:00"), (2, "2024-01-01 09:30:00")]
+    wh.add("orders", "id, closed TIMESTAMP", rows, measures={"closed_n": f"count({real})"})
+    assert wh.rows(["closed_n"]) == [[1]]
 
 
 def test_measures_of_times(wh):
@@ -111,6 +127,7 @@ def test_digits_that_are_stored_as_text_match_a_quoted_number(lite):
         pytest.param(f"day + interval '{'9' * 5000}' day > shipped", QueryError, "whole number", id="endless"),
         ("day + 1 > 2024", QueryError, "can't be compared with the number"),
         ("day" + " + 1" * 30 + " > shipped", Refused, "4 times in a row"),
+        pytest.param("nullif(" * 10 + "day" + ", shipped)" * 10 + " is null", Refused, "NULLIF", id="nested"),
         pytest.param("shipped in (" + "day + 1, " * 401 + "day)", Refused, "400 apart", id="many"),
     ],
 )
