@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from sqlglot import exp
-from sqlglot.errors import ErrorLevel, SqlglotError
+from sqlglot.errors import SqlglotError
 
 from ktx.api import Dialect, Layer, Query, QueryError, Refused
 from ktx.compiler.catalog import catalog_of
@@ -11,6 +11,7 @@ from ktx.compiler.paths import Paths
 from ktx.compiler.plan import Plan
 from ktx.compiler.planner import plan_query, plan_value_per
 from ktx.compiler.render.nodes import render_plan
+from ktx.compiler.render.printing import printed
 from ktx.compiler.render.spelling import Speller
 from ktx.compiler.semantic_sql import from_sql
 from ktx.compiler.session import Session
@@ -61,9 +62,7 @@ def print_plan(
 ) -> tuple[exp.Select, str]:
     tree = render_plan(plan, Speller(dialect, week_start))
     try:
-        return tree, tree.sql(
-            dialect.name, copy=False, pretty=pretty, comments=False, unsupported_level=ErrorLevel.RAISE
-        )
+        return tree, printed(tree, dialect.name, pretty=pretty)
     except SqlglotError as error:
         cause = str(error).split(". ")[0].rstrip(".")  # the rest is advice for sqlglot's own callers
         fix = f"Write it with the functions that {dialect.name} has."

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import TypeAlias
+from typing import TypeAlias, TypeGuard
 
 import sqlglot
 from sqlglot import exp
@@ -140,5 +140,11 @@ def outer_nodes(tree: Tree) -> Iterator[Tree]:
     return tree.dfs(prune=lambda node: isinstance(node, exp.Query) or is_call(node, "value_per"))
 
 
+def _is_simple_name(tree: Tree) -> TypeGuard[exp.Column]:
+    return type(tree) is exp.Column and all(type(part) is exp.Identifier for part in tree.args.values() if part)
+
+
 def outer_columns(tree: Tree) -> list[exp.Column]:
+    if _is_simple_name(tree):
+        return [tree]
     return [node for node in outer_nodes(tree) if isinstance(node, exp.Column)]

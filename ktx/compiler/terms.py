@@ -26,9 +26,11 @@ class Term:
         return ()
 
     def walk(self) -> Iterator["Term"]:
-        yield self
-        for term in self.inputs:
-            yield from term.walk()
+        pending = [self]
+        while pending:
+            term = pending.pop()
+            yield term
+            pending += term.inputs[::-1]
 
 
 @dataclass(frozen=True)
@@ -197,7 +199,8 @@ def hole(name: int | str) -> exp.Column:
 
 
 def hole_name(node: Tree) -> str | None:
-    return node.name.removeprefix(HOLE) if isinstance(node, exp.Column) and node.name.startswith(HOLE) else None
+    name = node.name if isinstance(node, exp.Column) else ""
+    return name.removeprefix(HOLE) if name.startswith(HOLE) else None
 
 
 @lru_cache(maxsize=1024)

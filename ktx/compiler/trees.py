@@ -34,7 +34,8 @@ def fill(template: Tree, values: Mapping[str, Tree]) -> Tree:
             return value if delimited else bracketed(value)
         delimits = isinstance(node, _DELIMITED)
         made = kind(**{key: built(value, delimits) for key, value in node.args.items()})
-        made.meta.update(node.meta)  # some engines need a function's name as it was written
+        if node.meta:  # some engines need a function's name as it was written
+            made.meta.update(node.meta)
         made.type = node.type
         return made
 

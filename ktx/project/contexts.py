@@ -20,6 +20,7 @@ class Contexts:
 
     def __init__(self, root: Path, registry: Registry | None = None, *, config_required: bool = True) -> None:
         self.root = root
+        self._config_path = root / CONFIG_FILE
         self.registry = registry or Registry()
         self.secrets = Secrets(root)
         self._store = Store(root)
@@ -33,7 +34,7 @@ class Contexts:
 
     def current(self) -> Context:
         try:
-            status = (self.root / CONFIG_FILE).stat()
+            status = self._config_path.stat()
             stamp: object = status.st_mtime_ns, status.st_ctime_ns, status.st_size
         except OSError:
             stamp = "absent"

@@ -25,6 +25,7 @@ class Store:
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self._last_landing = root / LAST_LANDING
         self._lock = threading.Lock()
         self._cache = YamlCache(root / CACHE)
         self._snapshot = Snapshot({}, self._cache)
@@ -51,7 +52,7 @@ class Store:
 
     def _landings(self) -> bytes:
         try:
-            return (self.root / LAST_LANDING).read_bytes()
+            return self._last_landing.read_bytes()
         except OSError:
             return b""
 

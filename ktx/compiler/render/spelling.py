@@ -51,6 +51,8 @@ class Speller:
         self.dialect = dialect
         self._days_after_monday = WEEKDAYS.index(week_start)
         self._engine = sqlglot.Dialect.get_or_raise(dialect.name)
+        self._times_are_text = dialect.timestamp_literal == "{x}"
+        self._may_differ = (exp.Div, exp.Anonymous, exp.Cast) if self._times_are_text else (exp.Div, exp.Anonymous)
 
     def name(self, name: str) -> exp.Identifier:
         """Always quoted, so that no name is a keyword. One in lower case is taken to be in the engine's own case."""
@@ -124,7 +126,7 @@ class Speller:
 
     def portable(self, template: Tree, values: Mapping[str, Tree] | None = None) -> Tree:
         """Users' SQL as a new tree, with the one meaning that it has on every engine."""
-        plain = not self.dialect.national_strings and not template.find(exp.Div, exp.Anonymous, exp.Cast)
+        plain = not self.dialect.national_strings and not template.find(*self._may_differ)
         return fill(template if plain else self._respelled(copied(template)), values or {})
 
     def _respelled(self, tree: Tree) -> Tree:
@@ -149,7 +151,7 @@ class Speller:
         if isinstance(node, exp.Div):
             return self._divide(node.this, node.expression)
         if isinstance(node, exp.Cast):  # where times are text, a cast would read '2025-03-31' as the number 2025
-            keeps_text = self.dialect.timestamp_literal == "{x}" and not node.to.is_type("date")
+            keeps_text = self._times_are_text and not node.to.is_type("date")
             return self.comparable(node.this) if keeps_text and node.to.is_type(*exp.DataType.TEMPORAL_TYPES) else node
         if node.name == COMPARABLE:
             return self.comparable(node.expressions[0])
