@@ -16,7 +16,6 @@ from ktx.compiler.terms import parse_template
 from ktx.compiler.trees import fill
 from ktx.compiler.value_types import Kind, Kinds, Typed
 
-# Each step on a time holds about five copies of the one before. This allows four in a row, or 400 apart.
 _MOST_COPIES = 2000
 
 _CHOICES = (exp.Coalesce, exp.Greatest, exp.Least, exp.Case, exp.If)
@@ -46,10 +45,11 @@ def _refuse_digit_arithmetic(kinds: Kinds) -> None:
 
 
 def _for_sqlite(template: Tree, arguments: Sequence[Typed]) -> Tree:
-    kinds = Kinds(template, arguments)
+    root = exp.Paren(this=template)  # so that the template's own root can be replaced
+    kinds = Kinds(root, arguments)
     if loose := [node for node in kinds.inner_first if isinstance(node, exp.Nullif) and _needs_converting(node, kinds)]:
-        template = _as_cases(template, loose)
-        kinds = Kinds(template, arguments)
+        _write_as_cases(loose)
+        kinds = Kinds(root, arguments)
     steps = [
         (node, left, right)
         for node, left, right in _steps_on_times(kinds)
@@ -57,8 +57,10 @@ def _for_sqlite(template: Tree, arguments: Sequence[Typed]) -> Tree:
     ]
     for sides in filter(None, map(operands, kinds.inner_first)):
         _compare_alike(sides, kinds)
-    _limit_steps([node for node, _, _ in steps])
-    root = exp.Paren(this=template)
+    # Each step on a time holds about five copies of the one before.
+    if _copies_too_much([node for node, _, _ in steps], times=5):
+        message = "On SQLite, an expression may add to or subtract from a time 4 times in a row, or 400 apart."
+        raise Refused(message, fix="Add up the days first, in brackets.")
     for node, left, right in steps:
         spelled = _by_interval(node) if "interval" in (left, right) else _by_days(node, left, right)
         spelled.meta[_IS_TIME] = kinds.of(node) == "time"
@@ -79,22 +81,14 @@ def _needs_converting(nullif: exp.Nullif, kinds: Kinds) -> bool:
     return kind == kinds.of(other) == "time"
 
 
-def _as_cases(template: Tree, inner_first: Sequence[exp.Nullif]) -> Tree:
+def _write_as_cases(inner_first: Sequence[exp.Nullif]) -> None:
     """NULLIF gives back the value that it compares, so only as a CASE can it compare a converted one."""
-    copies: dict[int, int] = {}
-    for node in reversed(inner_first):
-        above = node.parent
-        while above and id(above) not in copies:
-            above = above.parent
-        copies[id(node)] = 2 * copies.get(id(above), 1)
-    if sum(copies.values()) > _MOST_COPIES:
+    if _copies_too_much(inner_first, times=2):
         message = "On SQLite, an expression may have NULLIF of a time or a quoted number 9 deep, or 1,000 apart."
         raise Refused(message, fix="Write `CASE WHEN value NOT IN (...) THEN value END`.")
-    root, case = exp.Paren(this=template), parse_template("CASE {a} WHEN {b} THEN NULL ELSE {a} END", "sqlite")
+    case = parse_template("CASE {a} WHEN {b} THEN NULL ELSE {a} END", "sqlite")
     for node in inner_first:
         node.replace(fill(case, {"a": node.this, "b": node.expression}))
-    result: Tree = root.this.pop()
-    return result
 
 
 def _compare_alike(sides: Sequence[Tree], kinds: Kinds) -> None:
@@ -112,16 +106,17 @@ def _compare_alike(sides: Sequence[Tree], kinds: Kinds) -> None:
             side.replace(exp.Add(this=side.copy(), expression=exp.Literal.number(0)))
 
 
-def _limit_steps(sums: Sequence[Tree]) -> None:
-    known, copies = set(map(id, sums)), 0
-    for node in sums:
-        steps = 1
-        while above := node.find_ancestor(exp.Add, exp.Sub):
-            node, steps = above, steps + (id(above) in known)
-        copies += 5**steps
+def _copies_too_much(nodes: Sequence[Tree], *, times: int) -> bool:
+    """If each of the nodes is rewritten to hold what is inside it that many times."""
+    known, copies = set(map(id, nodes)), 0
+    for node in nodes:
+        depth = 1
+        while above := node.parent:
+            node, depth = above, depth + (id(above) in known)
+        copies += times**depth
         if copies > _MOST_COPIES:
-            message = "On SQLite, an expression may add to or subtract from a time 4 times in a row, or 400 apart."
-            raise Refused(message, fix="Add up the days first, in brackets.")
+            return True
+    return False
 
 
 def _by_days(node: Tree, left: Kind, right: Kind) -> Tree:

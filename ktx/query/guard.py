@@ -93,8 +93,6 @@ def guard_tree(tree: exp.Expression, dialect: str) -> None:
             elif isinstance(value, exp.Expr) and type(value) is not exp.Identifier:
                 nodes.append(value)
         kind: type = type(node)
-        if kind is exp.Column and not effects.attributes:
-            continue
         if _matters(kind) and (reason := _fault(node, effects)):
             raise Refused(f"The SQL was refused: {reason}.", fix=_ONLY_READS)
 

@@ -139,3 +139,10 @@ def shop(wh):
 @pytest.fixture
 def lite_shop(lite):
     return stock(lite)
+
+
+@pytest.fixture(
+    params=["sqlite", "duckdb", "postgres", "redshift", "mysql", "snowflake", "bigquery", "clickhouse", "tsql", "trino"]
+)
+def dialect(request):
+    return request.param

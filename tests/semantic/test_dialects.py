@@ -7,7 +7,6 @@ from ktx.api import Column, Dialect, Layer, Measure, Query, QueryError, Source
 from ktx.compiler.compiling import compile_query
 from ktx.compiler.dialects import dialect_data
 
-DIALECTS = ["sqlite", "duckdb", "postgres", "redshift", "mysql", "snowflake", "bigquery", "clickhouse", "tsql", "trino"]
 COLUMNS = (Column(name="n", type="number"), Column(name="at", type="time", role="time"))
 MEASURES = (Measure(name="total", expr="sum(n)"), Measure(name="share", expr="count(n) / count(*)"))
 LAYER = Layer("wh", {"t": Source(name="t", table="s.t", columns=COLUMNS, measures=MEASURES)})
@@ -17,7 +16,6 @@ def sql(dialect, **query):
     return " ".join(compile_query(LAYER, dialect_data(dialect), Query(**query)).sql.split())
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
 def test_every_kind_of_measure_is_valid_sql(dialect):
     kinds = [
         {"cumulative": {"window": "2 months", "at": "average"}},

@@ -6,7 +6,6 @@ from sqlglot import exp
 
 from ktx.compiler.render.printing import printed
 
-DIALECTS = ["sqlite", "duckdb", "postgres", "redshift", "mysql", "snowflake", "bigquery", "clickhouse", "tsql", "trino"]
 NAMES = ["total", "Total", "select", "_1", "1st", "two words", "a.b", 'a"b', "a`b", "a]b", "a\\b", "a\nb", "größe"]
 TYPES = ["date", "timestamp", "timestamp(3)", "timestamp(6)", "timestamptz", "text", "decimal(10, 2)"]
 
@@ -16,14 +15,12 @@ def assert_printed_alike(tree, dialect):
         assert printed(tree.copy(), dialect, pretty=pretty) == tree.sql(dialect, pretty=pretty, comments=False)
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
 def test_names(dialect):
     columns = [exp.column(name, table, quoted=True) for name in NAMES for table in (None, *NAMES)]
     columns += [exp.column("a", "b", "c", quoted=True), exp.column("a", "b"), exp.column("select", "b", quoted=False)]
     assert_printed_alike(exp.select(*(column.as_("name", quoted=True) for column in columns)), dialect)
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
 def test_types(dialect):
     casts = ", ".join(f"CAST(x AS {kind})" for kind in TYPES)
     for written_in in ("duckdb", dialect):
