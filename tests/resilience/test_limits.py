@@ -17,6 +17,10 @@ def query(**fields):
     return json.dumps({"measures": ["count(t.*)"]} | fields)
 
 
+def nullifs(values):
+    return query(filters=[f"coalesce({values}, 1) = 1"])
+
+
 CASES = {
     "ktx.yaml size": ("ktx.yaml", lambda: "#" * 1_000_001, ["sl"], "over 1 MB"),
     "file size": (SOURCE, lambda: "#" * 50_000_001, ["sl", "validate"], "50 MB"),
@@ -28,6 +32,9 @@ CASES = {
     "SQL depth": ("input", lambda: "SELECT " + "(" * 100_000 + "1" + ")" * 100_000, ["sql", "-"], "100 levels"),
     "filter length": ("input", lambda: query(filters=["1 = 1 OR " * 99_999 + "1"]), QUERY, "100,000 characters"),
     "filter depth": ("input", lambda: query(filters=["(" * 40_000 + "1" + ")" * 40_000]), QUERY, "too deeply"),
+    "time steps": ("input", lambda: query(filters=["current_date" + " + 1" * 30 + " is null"]), QUERY, "in a row"),
+    "NULLIF depth": ("input", lambda: nullifs("nullif(" * 20 + "t.x * 1" + ", '1')" * 20), QUERY, "9 deep"),
+    "NULLIF count": ("input", lambda: nullifs("nullif(t.x * 1, '1'), " * 1001 + "1"), QUERY, "1,000 apart"),
     "measures": ("input", lambda: query(measures=["count(t.*)"] * 100_000), QUERY, "at most 100"),
     "note": ("input", lambda: "word " * 1_000_000, ["ingest", "--file", "input"], "100,000"),
 }
@@ -42,7 +49,7 @@ def cap():
 def test_a_limit_refuses(folder, case):
     path, content, arguments, said = CASES[case]
     folder.write("ktx.yaml", {"connections": {"wh": {"driver": "sqlite", "path": "data.db"}}})
-    folder.write(SOURCE, {"name": "t", "table": "t"})
+    folder.write(SOURCE, {"name": "t", "table": "t", "columns": [{"name": "x", "type": "number"}]})
     folder.sqlite("CREATE TABLE t (x)")
     text = folder.write(path, content()).read_text()
     command = [sys.executable, "-m", "ktx", *arguments]
